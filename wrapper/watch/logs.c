@@ -6,6 +6,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/keeper.h"
+#include "base/notifier.h"
 #include "base/tail.h"
 #include "common/answer.h"
 #include "common/channel.h"
@@ -14,7 +15,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,8 +26,8 @@ enum {
     WAKEUPS = 64, /* after that many in a row the logs are polled */
     POLL_LEAST_MS = 25,
     POLL_MOST_MS = 500,
-    NOTIFIER_AGE_MS = 200, /* closing one takes milliseconds, which a short step need not pay */
-    PROMPT_MS = 200,       /* within which a sound file system answers */
+    LOGS_PER_REST_MS = 32,
+    PROMPT_MS = 200, /* within which a sound file system answers */
     READER_MS = 60 * 1000
 };
 
@@ -41,7 +41,7 @@ struct logs {
     uint64_t errors_read;
     struct child keeper;
 
-    int notifier;
+    struct notifier notifier;
     bool notifier_tried;
     int wakeups_left;
     int64_t read_at;
@@ -61,7 +61,7 @@ struct logs *logs_create(struct arena *arena, struct tasks *tasks, const struct 
                           .tasks = tasks,
                           .folder = job_folder_own(files),
                           .clock = clock,
-                          .notifier = -1,
+                          .notifier = NOTIFIER_NONE,
                           .due_at = deadline_after(POLL_LEAST_MS)};
     return logs;
 }
@@ -70,7 +70,7 @@ void logs_destroy(struct logs *logs)
 {
     ask_abandon(logs->reader);
     child_abandon(&logs->keeper);
-    close_fd(&logs->notifier);
+    notifier_stop(&logs->notifier);
 }
 
 static struct log *add_log(struct logs *logs, const char *path, size_t task)
@@ -365,26 +365,7 @@ static void start_notifier(struct logs *logs)
 {
     logs->notifier_tried = true;
     logs->wakeups_left = WAKEUPS;
-    logs->notifier = logs->folder->path ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
-    if (logs->notifier >= 0 && inotify_add_watch(logs->notifier, logs->folder->path, IN_MODIFY) < 0)
-        close_fd(&logs->notifier);
-}
-
-/* True if a log may have grown. Each task's end also writes to this folder, in the journal. */
-static bool drain_notifier(const struct logs *logs)
-{
-    _Alignas(struct inotify_event) char events[4096];
-    const struct inotify_event *event;
-    bool any = false;
-    ssize_t size;
-    /* A flood could feed it for ever. */
-    for (int i = 0; i < 64 && (size = read(logs->notifier, events, sizeof events)) > 0; i++) {
-        for (const char *at = events; at < events + size; at += sizeof *event + event->len) {
-            event = (const struct inotify_event *)at;
-            any |= event->len == 0 || text_ends(event->name, LOG_SUFFIX);
-        }
-    }
-    return any;
+    logs->notifier = notifier_start(logs->folder);
 }
 
 /* A quiet log wakes us at once, which catches a process before it ends. A busy one is polled, as
@@ -393,7 +374,7 @@ static void plan_next_read(struct logs *logs, int64_t now, off_t grown, bool lim
 {
     bool was_armed = logs->due_at == NOT_DUE;
     int64_t since = now - logs->read_at;
-    if (!logs->notifier_tried && now - logs->clock->added_at >= NOTIFIER_AGE_MS)
+    if (!logs->notifier_tried)
         start_notifier(logs);
     if (limited || (grown == 0 && since >= POLL_MOST_MS))
         logs->wakeups_left = WAKEUPS;
@@ -405,16 +386,20 @@ static void plan_next_read(struct logs *logs, int64_t now, off_t grown, bool lim
     if (grown > 0 && (was_armed || pause > 2 * since))
         pause = was_armed ? 0 : 2 * since;
     pause = sooner(pause, POLL_MOST_MS);
-    pause = pause < POLL_LEAST_MS || !logs->notifier_tried || limited ? POLL_LEAST_MS : pause;
+    pause = pause < POLL_LEAST_MS || limited ? POLL_LEAST_MS : pause;
     logs->read_at = now;
-    logs->due_at = logs->notifier >= 0 && logs->wakeups_left > 0 ? NOT_DUE : now + pause;
+    logs->due_at = logs->notifier.fd >= 0 && logs->wakeups_left > 0 ? NOT_DUE : now + pause;
+    /* Each task's end wakes us too, by its line in the journal, and must not cost a look at every
+     * log. */
+    if (was_armed && grown == 0 && logs->count >= LOGS_PER_REST_MS)
+        logs->due_at = now + (int64_t)logs->count / LOGS_PER_REST_MS;
 }
 
 bool logs_read(struct logs *logs, int64_t now, bool all)
 {
     bool polled = now >= logs->due_at;
-    bool listening = logs->notifier >= 0 && (polled || logs->due_at == NOT_DUE);
-    bool ours = (listening && drain_notifier(logs)) || polled;
+    bool listening = logs->notifier.fd >= 0 && (polled || logs->due_at == NOT_DUE);
+    bool ours = (listening && notifier_take(&logs->notifier)) || polled;
     bool done = tasks_done(logs->tasks);
     bool limited = false;
     uint64_t before = logs->errors_read;
@@ -437,7 +422,7 @@ bool logs_read(struct logs *logs, int64_t now, bool all)
 
 int logs_notifier_fd(const struct logs *logs)
 {
-    return logs->due_at == NOT_DUE ? logs->notifier : -1;
+    return logs->due_at == NOT_DUE ? logs->notifier.fd : -1;
 }
 
 int logs_reader_fd(const struct logs *logs)
