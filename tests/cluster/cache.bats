@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# A job's later steps reuse what the first found of the node: for a pass, and for nothing else.
+# A job's later steps reuse what the first found of the node and of the libraries: for a
+# pass, and for nothing else.
 load ../lib/common
 load ../lib/site
 load ../lib/standin
@@ -100,6 +101,61 @@ passes_from_cache_after() { eval "$1" && passes_from_cache; }
     run -0 step sleep 2
     output_has "is lost"
     run -69 step "$CLUSTER/work/new"
+}
+
+# Makes ./split, which needs libpart.so and finds it in ./first or else in ./second.
+split_program() {
+    mkdir first second
+    part_library any second
+    echo 'int main(void) { return 0; }' |
+        cc -x c - -o split -Wl,--no-as-needed -Lsecond -lpart
+    export LD_LIBRARY_PATH=$PWD/first:$PWD/second:$LD_LIBRARY_PATH
+}
+
+# part_library any|sm_70 FOLDER
+part_library() {
+    printf '.section .nv_fatbin, "a"\n.incbin "%s"\n' "$TESTS/demo/$1.fatbin" |
+        cc -shared -x assembler - -Wl,-z,noexecstack -o "$2/libpart.so"
+}
+
+loader_entries() { stat -c '%n %y' "${ENTRY%.*}".loader-*; }
+
+@test "a later step does not run the loader again on files that are unchanged" {
+    local before
+    split_program
+    run -0 step --gpu-check ./split
+    output_has "gpu-check: n2: ok"
+    before=$(loader_entries)
+    run -0 step --gpu-check ./split
+    output_has "gpu-check: n2: ok"
+    [[ $(loader_entries) == "$before" ]]
+    touch second/libpart.so
+    run -0 step --gpu-check ./split
+    [[ $(loader_entries) != "$before" ]]
+}
+
+@test "a library that is removed, replaced or hidden between two steps is told in the next" {
+    local change
+    split_program
+    export STANDIN_CUDA_FAIL=cuModuleLoadData=209
+    for change in "rm second/libpart.so" "part_library sm_70 second" "part_library sm_70 first"; do
+        part_library any second
+        run -0 step --gpu-check ./split
+        output_has "gpu-check: n2: ok"
+        eval "$change"
+        run step --gpu-check ./split
+        output_lacks "gpu-check: n2: ok"
+        output_has libpart.so
+    done
+}
+
+@test "a damaged answer of the loader's refuses nothing" {
+    split_program
+    step ./split
+    sed -i 's/libpart.so => .*/libpart.so => not found/' "${ENTRY%.*}".loader-*
+    grep -q 'libpart.so => not found' "${ENTRY%.*}".loader-*
+    run -0 step --gpu-check ./split
+    output_has "gpu-check: n2: ok"
 }
 
 @test "a failed step drops the facts, and so does an Xid" {

@@ -55,8 +55,7 @@ static void examine(struct admission *admission, const struct arrivals *batch,
     struct step *step = &admission->step;
     if (view_is_partial(batch->items[0], step->node)) {
         step->own_views = step->door == DOOR_PLUGIN;
-        ask_abandon(assessment->ahead);
-        assessment->ahead = NULL;
+        assess_abandon(assessment);
         views_collect(admission->arena, &admission->views, step, batch, &assessment->findings);
     }
     /* A check that gives up by itself does so in the last tenth of the time. */
@@ -188,10 +187,15 @@ static void judge(struct admission *admission, const struct arrivals *batch, boo
                   struct assessment *assessment)
 {
     struct step *step = &admission->step;
-    if (!step->node && admission->inquiry.step && !admission->inquiry.source.record)
-        assess_ahead(admission->arena, step, batch, assessment);
+    const struct inquiry *inquiry = &admission->inquiry;
+    bool recalls = inquiry->recalled != NULL;
+    if (!step->node && inquiry->step && !inquiry->source.record)
+        assess_ahead(admission->arena, step, batch, inquiry->cache, recalls, assessment);
     if (!step->node)
         step->node = find_node(admission, batch);
+    /* The cache was dropped meanwhile, and the child may have read from it. */
+    if (recalls && !inquiry->recalled)
+        assess_abandon(assessment);
     for (size_t i = 0; i < batch->count; i++)
         arrival_place(admission->arena, batch->items[i], step, step->node);
     if (on)
@@ -202,7 +206,7 @@ static void judge(struct admission *admission, const struct arrivals *batch, boo
 static void judge_afresh(struct admission *admission, const struct arrivals *batch,
                          struct assessment *assessment)
 {
-    ask_abandon(assessment->ahead);
+    assess_abandon(assessment);
     inquiry_end(&admission->inquiry);
     inquiry_distrust(admission->arena, &admission->inquiry);
     admission->step.node = NULL;
@@ -239,6 +243,8 @@ void admit(struct admission *admission, const struct arrivals *batch)
         (assessment.findings.count > 0 || !batch->whole))
         judge_afresh(admission, batch, &assessment);
     admission->passed = on && assessment.findings.count == 0;
+    if (assessment.findings.count > 0)
+        cache_drop(&admission->inquiry.cache);
     if (step->task_count == batch->count)
         step->check_ms = deadline_now() - step->started;
     /* A task that gave up waiting has started, and must not be told that it was refused. */
@@ -256,5 +262,5 @@ void admit(struct admission *admission, const struct arrivals *batch)
         prepare(admission, arrival, watched);
         answer(admission, arrival, watched || (on && assessment.aside));
     }
-    ask_abandon(assessment.ahead);
+    assess_abandon(&assessment);
 }

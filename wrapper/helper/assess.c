@@ -6,6 +6,7 @@
 #include "judge/judge.h"
 #include "judge/live_shape.h"
 #include "judge/start.h"
+#include "native/loader_cache.h"
 #include "node/record.h"
 #include "report/finding.h"
 #include "rules/grant.h"
@@ -26,6 +27,8 @@ struct assessor {
     const struct arrivals *batch;
     struct assessment *assessment;
     struct subject *ahead; /* the first task's, gathered before the node was known; or NULL */
+    struct cache cache;
+    bool recalls;
 };
 
 /* What runs under this deadline leaves time for the answer. */
@@ -234,6 +237,7 @@ static bool work_ahead(struct assessor *work)
     struct situation situation =
         situation_ahead(&first->task.command.env, &work->step->policy, inner_deadline(work));
     struct node *node = arena_alloc(work->arena, sizeof *node);
+    loader_cache_use(work->cache, work->recalls);
     work->ahead = gather(work, first, &situation);
     bool known = node_unpack(work->arena, ask_supplied(), node);
     work->step->node = node;
@@ -314,16 +318,16 @@ static void unpack(const struct assessor *work, const json_t *result)
 }
 
 void assess_ahead(struct arena *arena, struct step *step, const struct arrivals *batch,
-                  struct assessment *assessment)
+                  struct cache cache, bool recalls, struct assessment *assessment)
 {
-    struct assessor work = {arena, step, batch, assessment, NULL};
+    struct assessor work = {arena, step, batch, assessment, .cache = cache, .recalls = recalls};
     assessment->ahead = ask_start(work_in_child, &work, batch->deadline);
 }
 
 bool assess(struct arena *arena, struct step *step, const struct arrivals *batch,
             struct assessment *assessment)
 {
-    struct assessor work = {arena, step, batch, assessment, NULL};
+    struct assessor work = {arena, step, batch, assessment, .ahead = NULL};
     struct ask *ask = assessment->ahead;
     if (ask)
         ask_supply(ask, node_pack(step->node));
@@ -338,4 +342,10 @@ bool assess(struct arena *arena, struct step *step, const struct arrivals *batch
     assessment->ahead = ask;
     json_decref(result);
     return result != NULL;
+}
+
+void assess_abandon(struct assessment *assessment)
+{
+    ask_abandon(assessment->ahead);
+    assessment->ahead = NULL;
 }

@@ -3,6 +3,7 @@
 #define HELPER_ASSESS_H
 
 #include "base/ask.h"
+#include "base/cache.h"
 #include "helper/arrival.h"
 #include "helper/binding.h"
 
@@ -21,16 +22,20 @@ struct assessment {
     bool daemons;               /* the tasks are mpirun's, and its ranks come later */
     bool aside;                 /* every task is `gpu-check run`, which will do all this itself */
     struct foresight foresight; /* of any task */
-    struct ask *ahead;          /* the child, which the caller abandons; or NULL */
+    struct ask *ahead;          /* the child, until assess_abandon; or NULL */
 };
 
-/* While step->node is NULL and NVML starts: sets the child to reading files. */
+/* While step->node is NULL and NVML starts: sets the child to reading files. `cache` and `recalls`
+ * are as for loader_cache_use. */
 void assess_ahead(struct arena *arena, struct step *step, const struct arrivals *batch,
-                  struct assessment *assessment);
+                  struct cache cache, bool recalls, struct assessment *assessment);
 
 /* Adds to the assessment's findings, and fills the tasks' changes. False if the child gave no
  * answer in time; the verdict is then unknown. */
 bool assess(struct arena *arena, struct step *step, const struct arrivals *batch,
             struct assessment *assessment);
+
+/* Ends the child, if there is one. */
+void assess_abandon(struct assessment *assessment);
 
 #endif

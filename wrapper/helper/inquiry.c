@@ -69,10 +69,11 @@ void inquiry_begin(struct arena *arena, struct inquiry *inquiry, const struct st
                                 .follows = !record && may_follow && can_hurry(step, first),
                                 .due_at = INT64_MAX};
     /* Without the kernel driver's list, only NVML could tell of a GPU that was lost since. */
-    if (inquiry->follows && first->grant.numbers && lost_gpus_can_be_told())
-        inquiry->cache = node_cache_in(arena, step->policy.temp_folder, step->job_id,
-                                       cache_key(arena, step, first));
-    inquiry->recalled = node_cache_get(arena, &inquiry->cache);
+    if (inquiry->follows && first->grant.numbers && lost_gpus_can_be_told()) {
+        inquiry->cache = cache_in(arena, step->policy.temp_folder, step->job_id);
+        inquiry->cache_key = cache_key(arena, step, first);
+        inquiry->recalled = node_cache_get(arena, &inquiry->cache, inquiry->cache_key);
+    }
     if (inquiry->recalled)
         inquiry->reach = ask_start(reach_gpus, inquiry, deadline_after(REACH_MS));
     else if (!record)
@@ -81,7 +82,7 @@ void inquiry_begin(struct arena *arena, struct inquiry *inquiry, const struct st
 
 void inquiry_distrust(struct arena *arena, struct inquiry *inquiry)
 {
-    node_cache_drop(&inquiry->cache);
+    cache_drop(&inquiry->cache);
     inquiry->recalled = NULL;
     inquiry->follows = false;
     start_nvml(arena, inquiry, false);
@@ -153,7 +154,7 @@ bool inquiry_follow(struct arena *arena, struct inquiry *inquiry, bool passed,
     node_await(arena, &inquiry->source, 0, node, NULL);
     inquiry->follows = false;
     if (passed)
-        node_cache_put(&inquiry->cache, node);
+        node_cache_put(&inquiry->cache, inquiry->cache_key, node);
     grant_name_gpus(arena, inquiry->grant, node);
     judge_health(arena, inquiry, node, findings);
     return true;

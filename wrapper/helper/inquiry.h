@@ -13,7 +13,8 @@ struct inquiry {
     const struct step *step;
     const struct grant *grant;
     struct pending_node source;
-    struct node_cache cache;
+    struct cache cache;
+    const char *cache_key;
     struct node *recalled; /* from the cache */
     struct ask *reach;     /* whether its GPUs are still there */
     bool follows;          /* NVML has more to say, so the monitor is not the watcher's yet */

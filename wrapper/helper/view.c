@@ -173,7 +173,7 @@ static void judge_view(void *context, struct node *node)
              json_take_text(probe->arena, findings_pack(&probe->assessment.findings), false));
     wire_send(&reply, probe->stream, probe->batch.deadline);
     wire_free(&reply);
-    ask_abandon(probe->assessment.ahead);
+    assess_abandon(&probe->assessment);
 }
 
 void view_probe(struct arena *arena, int stream)
@@ -189,6 +189,6 @@ void view_probe(struct arena *arena, int stream)
     arrival_begin_step(arena, door, arrival, &probe.step);
     probe.step.own_views = true;
     /* Its child is forked before NVML has started threads. */
-    assess_ahead(arena, &probe.step, &probe.batch, &probe.assessment);
+    assess_ahead(arena, &probe.step, &probe.batch, (struct cache){0}, false, &probe.assessment);
     monitor_become(stream, probe.step.policy.nvml_library, judge_view, &probe);
 }

@@ -3,10 +3,10 @@
 #include "base/env.h"
 #include "base/spawn.h"
 #include "native/binary.h"
+#include "native/loader_cache.h"
 #include "native/search.h"
 
 #include <link.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -15,44 +15,6 @@
 enum {
     FIRST_USER_ID = 1000
 };
-
-/* A line is "\tNAME => PATH (0x...)", "\tNAME => not found" or "\tPATH (0x...)". */
-static bool parse_line(struct arena *arena, char *line, const char *cwd, struct listing *listing)
-{
-    struct library library = {.name = line, .path = line};
-    char *arrow = strstr(line, " => ");
-    char *address = strrchr(line, '(');
-    if (arrow && text_equal(arrow, " => not found")) {
-        library.path = NULL;
-    } else if (address && address > line + 1 && text_starts(address - 1, " (0x")) {
-        address[-1] = '\0';
-        if (arrow && arrow + strlen(" => ") < address)
-            library.path = arrow + strlen(" => ");
-    } else {
-        return text_equal(line, "statically linked");
-    }
-    if (arrow)
-        *arrow = '\0';
-    if (text_starts(line, "linux-vdso") || text_starts(line, "linux-gate"))
-        return true;
-    library.name = path_name(line);
-    if (library.path)
-        library.path = path_join(arena, cwd, library.path);
-    *ARENA_APPEND(arena, listing->items, listing->count) = library;
-    return true;
-}
-
-bool loader_parse(struct arena *arena, const char *output, const char *cwd, struct listing *listing)
-{
-    *listing = (struct listing){0};
-    char *rest = arena_copy(arena, output);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        /* Other lines are remarks, as on symbol versions. */
-        if (*line == '\t' && !parse_line(arena, line + 1, cwd, listing))
-            return false;
-    }
-    return true;
-}
 
 /* An ELF file may name any program as its interpreter. Only glibc's loader is known to list
  * without running, and only one that no ordinary user could have written is believed to be it. */
@@ -107,6 +69,22 @@ static struct strings loader_env(struct arena *arena, const struct loader_query 
     return env;
 }
 
+static bool run_loader(struct arena *arena, const struct spawn *loader, struct listing *listing,
+                       struct error *error)
+{
+    int status = 0;
+    const char *output = spawn_collect(arena, loader, &status, error);
+    if (!output)
+        return false;
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != 0 ||
+        !loader_parse(arena, output, loader->cwd, listing))
+        return error_set(error, ERROR_SYSTEM,
+                         "%s: the loader cannot list its libraries; one may be damaged (try ldd)",
+                         loader->argv.items[1]);
+    loader_cache_put(loader, output, listing);
+    return true;
+}
+
 bool loader_list(struct arena *arena, const struct loader_query *query, struct listing *listing,
                  struct error *error)
 {
@@ -135,17 +113,10 @@ bool loader_list(struct arena *arena, const struct loader_query *query, struct l
                           .env = loader_env(arena, query),
                           .cwd = cwd && root_has_folder(arena, ROOT_HOST, cwd) ? cwd : "/",
                           .deadline = query->deadline};
-    int status = 0;
-    const char *output = spawn_collect(arena, &spawn, &status, error);
-    if (!output)
-        return false;
-    if (WIFEXITED(status) && WEXITSTATUS(status) == 0 &&
-        loader_parse(arena, output, spawn.cwd, listing))
+    if (loader_cache_get(arena, &spawn, listing) || run_loader(arena, &spawn, listing, error))
         return true;
     *listing = (struct listing){0};
-    return error_set(error, ERROR_SYSTEM,
-                     "%s: the loader cannot list its libraries; one may be damaged (try ldd)",
-                     path);
+    return false;
 }
 
 const char *loader_neutral_file(const struct program *program)

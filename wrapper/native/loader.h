@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "facts/command.h"
-#include "facts/program.h"
+#include "native/loader_output.h"
 
 #include <stdint.h>
 
@@ -16,20 +16,10 @@ struct loader_query {
     int64_t deadline;
 };
 
-struct listing {
-    struct library *items;
-    size_t count;
-};
-
 /* False if the loader cannot safely be asked, as in a running container, or gives no clear
  * answer. In an image, native/search.h stands in for it. */
 bool loader_list(struct arena *arena, const struct loader_query *query, struct listing *listing,
                  struct error *error);
-
-/* Reads the loader's output. Relative paths are taken from `cwd`. False on a line that is not
- * understood, as when a folder's name holds a newline. */
-bool loader_parse(struct arena *arena, const char *output, const char *cwd,
-                  struct listing *listing);
 
 /* A library that loads nothing else and has no run path: listing it shows the plain search. */
 const char *loader_neutral_file(const struct program *program);

@@ -1,26 +1,15 @@
-/* A healthy node as one step of a job found it, for the job's next steps: a small file for each set
- * of GPUs, in a folder of the user's own under temp_folder. */
+/* A healthy node as one step of a job found it, for the job's next steps: an entry for each set of
+ * GPUs. `same` is whatever must be the same for another step to find the same node. */
 #ifndef NODE_CACHE_H
 #define NODE_CACHE_H
 
+#include "base/cache.h"
 #include "facts/node.h"
 
-struct node_cache {
-    const char *folder; /* NULL if there is no cache; the functions below then do nothing */
-    long job;
-    const char *key; /* whatever must be the same for another step to find the same node */
-};
-
-/* `parent` may be NULL. */
-struct node_cache node_cache_in(struct arena *arena, const char *parent, long job, const char *key);
-
-/* NULL unless an entry is whole, has that key and has not expired. Its source is SOURCE_CACHE. */
-struct node *node_cache_get(struct arena *arena, const struct node_cache *cache);
+/* NULL if there is none. Its source is SOURCE_CACHE. */
+struct node *node_cache_get(struct arena *arena, const struct cache *cache, const char *same);
 
 /* Keeps a node that NVML has just found flawless, and drops the job's entries for any other. */
-void node_cache_put(const struct node_cache *cache, const struct node *node);
-
-/* Drops the job's entries under every key, and those of any job that have expired. */
-void node_cache_drop(const struct node_cache *cache);
+void node_cache_put(const struct cache *cache, const char *same, const struct node *node);
 
 #endif

@@ -1,9 +1,9 @@
 #include "watch/job_folder.h"
 
+#include "base/cache.h"
 #include "base/env.h"
 #include "common/answer.h"
 #include "common/deadline.h"
-#include "node/cache.h"
 #include "watch/clock.h"
 
 #include <errno.h>
@@ -127,9 +127,9 @@ json_t *job_folder_journal(const struct folder *folder)
 
 void job_folder_forget_node(const struct job_folder *files)
 {
-    struct node_cache cache =
-        node_cache_in(files->arena, files->step->policy.temp_folder, files->step->job_id, NULL);
-    node_cache_drop(&cache);
+    struct cache cache =
+        cache_in(files->arena, files->step->policy.temp_folder, files->step->job_id);
+    cache_drop(&cache);
 }
 
 void job_folder_sweep(struct job_folder *files)
