@@ -20,28 +20,50 @@ struct elf_summary {
 
 static bool fill(struct reader *reader, uint64_t offset, uint64_t size)
 {
-    return size <= TABLE_MAX && reader_holds(reader, (struct extent){offset, size}) &&
-           root_file_read(&reader->file, reader->skeleton + offset, size, offset) == size;
+    if (size > TABLE_MAX || !reader_holds(reader, (struct extent){offset, size}))
+        return false;
+    if (size > READER_WINDOW)
+        return root_file_read(&reader->file, reader->skeleton + offset, size, offset) == size;
+    const unsigned char *bytes = reader_peek(reader, offset, size);
+    return bytes && memcpy(reader->skeleton + offset, bytes, size);
 }
 
-/* libelf wants a descriptor or memory, and unpacking a whole library would take seconds. */
+/* Linkers put the sections' names just before their headers, so one read gets both. */
+static bool fill_sections(struct reader *reader, const Elf64_Ehdr *header)
+{
+    Elf64_Shdr names;
+    uint64_t before = header->e_shoff < READER_WINDOW ? header->e_shoff : READER_WINDOW;
+    uint64_t start = header->e_shoff - before;
+    if (!fill(reader, start, before + header->e_shnum * sizeof names))
+        return false;
+    memcpy(&names, reader->skeleton + header->e_shoff + header->e_shstrndx * sizeof names,
+           sizeof names);
+    bool filled = names.sh_offset >= start && names.sh_offset <= header->e_shoff &&
+                  names.sh_size <= header->e_shoff - names.sh_offset;
+    return filled || fill(reader, names.sh_offset, names.sh_size);
+}
+
+/* libelf wants a descriptor or memory. From a descriptor it takes seven calls for these three
+ * reads, and unpacking a whole library of an image would take seconds. */
 static bool make_skeleton(struct reader *reader)
 {
     Elf64_Ehdr header;
-    Elf64_Shdr names;
+    const unsigned char *start = reader_peek(reader, 0, sizeof header);
+    if (!start)
+        return false;
+    memcpy(&header, start, sizeof header);
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        header.e_ident[EI_DATA] != ELFDATA2LSB || header.e_shstrndx >= header.e_shnum)
+        return false;
     void *memory = mmap(NULL, reader->size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    reader->skeleton = memory == MAP_FAILED ? NULL : memory;
-    if (!reader->skeleton || !fill(reader, 0, sizeof header))
+    if (memory == MAP_FAILED)
         return false;
-    memcpy(&header, reader->skeleton, sizeof header);
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_shstrndx >= header.e_shnum ||
+    reader->skeleton = memory;
+    madvise(memory, reader->size, MADV_NOHUGEPAGE);
+    if (!fill(reader, 0, sizeof header) ||
         !fill(reader, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)) ||
-        !fill(reader, header.e_shoff, header.e_shnum * sizeof names))
-        return false;
-    memcpy(&names, reader->skeleton + header.e_shoff + header.e_shstrndx * sizeof names,
-           sizeof names);
-    if (!fill(reader, names.sh_offset, names.sh_size))
+        !fill_sections(reader, &header))
         return false;
     for (size_t i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
@@ -52,12 +74,19 @@ static bool make_skeleton(struct reader *reader)
     return true;
 }
 
+/* Archives, and files that are damaged or of another kind of machine, have no skeleton. */
 Elf *elf_open(struct reader *reader)
 {
     elf_version(EV_CURRENT);
-    if (!reader->file.packed)
-        return elf_begin(reader->file.fd, ELF_C_READ, NULL);
-    return make_skeleton(reader) ? elf_memory(reader->skeleton, reader->size) : NULL;
+    if (make_skeleton(reader))
+        return elf_memory(reader->skeleton, reader->size);
+    return reader->file.packed ? NULL : elf_begin(reader->file.fd, ELF_C_READ, NULL);
+}
+
+Elf *elf_open_contents(struct reader *reader)
+{
+    elf_version(EV_CURRENT);
+    return reader->file.packed ? elf_open(reader) : elf_begin(reader->file.fd, ELF_C_READ, NULL);
 }
 
 static struct extent *extent_named(struct elf_layout *layout, const char *name)

@@ -21,8 +21,11 @@ struct elf_layout {
     struct links links;
 };
 
-/* A handle for elf_end, or NULL. */
+/* A handle for elf_read_layout and elf_end, or NULL. */
 Elf *elf_open(struct reader *reader);
+
+/* One through which libelf also gives the sections' contents, unless the file is packed. */
+Elf *elf_open_contents(struct reader *reader);
 
 /* `elf` is the reader's file, or a member of that archive. */
 bool elf_read_layout(struct arena *arena, struct reader *reader, Elf *elf,

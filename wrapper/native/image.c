@@ -18,7 +18,7 @@ bool image_open(struct arena *arena, struct root root, const char *path, struct 
     *image = (struct image){.arena = arena};
     if (!path || !reader_open(arena, root, path, &image->reader, NULL))
         return false;
-    image->elf = elf_open(&image->reader);
+    image->elf = elf_open_contents(&image->reader);
     if (image->elf && elf_read_layout(arena, &image->reader, image->elf, &image->layout, NULL))
         return true;
     image_close(image);

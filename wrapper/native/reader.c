@@ -37,8 +37,10 @@ const unsigned char *reader_peek(struct reader *reader, uint64_t offset, size_t 
     if (!reader_holds(reader, (struct extent){offset, size}))
         return NULL;
     if (offset < reader->window_at || offset + size > reader->window_at + reader->window_size) {
+        uint64_t left = reader->size - offset;
         reader->window_at = offset;
-        reader->window_size = root_file_read(&reader->file, reader->window, READER_WINDOW, offset);
+        reader->window_size = root_file_read(&reader->file, reader->window,
+                                             left < READER_WINDOW ? left : READER_WINDOW, offset);
         if (reader->window_size < size)
             return NULL;
     }

@@ -14,8 +14,7 @@ struct reader {
     const char *path;
     struct root_file file;
     uint64_t size;
-    char
-        *skeleton; /* of a packed ELF file: a mapping of its size, with only its tables filled in */
+    char *skeleton; /* of an ELF file: a mapping of its size, with only its tables filled in */
     uint64_t window_at;
     size_t window_size;
     unsigned char window[READER_WINDOW];
