@@ -6,63 +6,105 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    STACK_BYTES = 64 * 1024
+};
+
 int64_t client_allowance(int64_t usual, const struct words *words)
 {
     return usual + (words->deep ? DEEP_DEADLINE_MS : 0);
 }
 
-/* This is a fork of a process with threads, so it makes system calls and nothing else. */
-static void become_helper(bool (*become_user)(void), const char *path, const char *role, int socket,
-                          int lifeline)
+struct helper_start {
+    bool (*become_user)(void);
+    const char *path;
+    const char *role;
+    int socket;
+    int lifeline;
+};
+
+/* For the two processes that borrow the caller's memory. */
+struct borrowed_start {
+    struct helper_start start;
+    _Alignas(16) char middle_stack[STACK_BYTES];
+    char helper_stack[STACK_BYTES];
+};
+
+/* This runs in a child of a process with threads, so it makes system calls and nothing else. */
+static bool prepare_helper(const struct helper_start *start)
 {
-    char *const argv[] = {"gpu-check", "helper", (char *)role, NULL};
-    char *const nothing[] = {NULL};
-    socket = fcntl(socket, F_DUPFD, HELPER_LIFELINE_FD + 1);
-    if (lifeline >= 0)
-        lifeline = fcntl(lifeline, F_DUPFD, HELPER_LIFELINE_FD + 1);
+    int socket = fcntl(start->socket, F_DUPFD, HELPER_LIFELINE_FD + 1);
+    int lifeline = fcntl(start->lifeline, F_DUPFD, HELPER_LIFELINE_FD + 1);
     if (dup2(socket, HELPER_FD) < 0 ||
         dup2(lifeline >= 0 ? lifeline : socket, HELPER_LIFELINE_FD) < 0)
-        return;
+        return false;
     close_fds_from(HELPER_LIFELINE_FD + 1);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
-    if ((become_user && !become_user()) || open("/dev/null", O_RDWR) != STDIN_FILENO ||
-        dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup2(STDIN_FILENO, STDERR_FILENO) < 0 ||
+    if ((start->become_user && !start->become_user()) ||
+        open("/dev/null", O_RDWR) != STDIN_FILENO || dup2(STDIN_FILENO, STDOUT_FILENO) < 0 ||
+        dup2(STDIN_FILENO, STDERR_FILENO) < 0 ||
         (lifeline < 0 && dup2(STDIN_FILENO, HELPER_LIFELINE_FD) < 0))
-        return;
+        return false;
     if (lifeline >= 0) {
         fcntl(HELPER_LIFELINE_FD, F_SETOWN, -getpgrp());
         fcntl(HELPER_LIFELINE_FD, F_SETSIG, SIGKILL);
         fcntl(HELPER_LIFELINE_FD, F_SETFL, O_ASYNC);
     }
-    if (chdir("/") == 0)
-        execve(path, argv, nothing);
+    return chdir("/") == 0;
 }
 
-void client_spawn(const char *path, const char *role, int socket, int lifeline)
+static int execute_helper(void *argument)
 {
-    client_spawn_as(NULL, path, role, socket, lifeline);
+    const struct helper_start *start = argument;
+    char *const argv[] = {"gpu-check", "helper", (char *)start->role, NULL};
+    char *const nothing[] = {NULL};
+    return execve(start->path, argv, nothing);
 }
 
-void client_spawn_as(bool (*become_user)(void), const char *path, const char *role, int socket,
-                     int lifeline)
+/* This and the next return the process in the middle, whose end makes the helper an orphan. */
+static pid_t start_by_copying(struct helper_start *start)
+{
+    pid_t middle = fork();
+    if (middle != 0)
+        return middle;
+    if (setsid() > 0 && fork() == 0 && prepare_helper(start))
+        execute_helper(start);
+    _exit(0);
+}
+
+/* The caller stands still until this returns, and shares errno with both. So all is done here but
+ * the exec, which a file system can hold up for ever. */
+static int borrow_again(void *argument)
+{
+    struct borrowed_start *room = argument;
+    if (setsid() > 0 && prepare_helper(&room->start))
+        clone(execute_helper, room->helper_stack + STACK_BYTES, CLONE_VM | SIGCHLD, &room->start);
+    return 0;
+}
+
+static pid_t start_by_borrowing(struct helper_start *start)
+{
+    static struct borrowed_start room;
+    room.start = *start;
+    return clone(borrow_again, room.middle_stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD,
+                 &room);
+}
+
+static void spawn(pid_t (*start_middle)(struct helper_start *), struct helper_start start)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t middle = fork();
-    if (middle == 0) {
-        if (setsid() > 0 && fork() == 0)
-            become_helper(become_user, path, role, socket, lifeline);
-        _exit(0);
-    }
+    pid_t middle = start_middle(&start);
     if (middle > 0) {
         /* The program must not start with our child's SIGCHLD pending. */
         sigset_t child;
@@ -72,6 +114,22 @@ void client_spawn_as(bool (*become_user)(void), const char *path, const char *ro
         sigtimedwait(&child, NULL, &(struct timespec){0});
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+void client_spawn(const char *path, const char *role, int socket, int lifeline)
+{
+    client_spawn_as(NULL, path, role, socket, lifeline);
+}
+
+void client_spawn_once(const char *path, const char *role, int socket, int lifeline)
+{
+    spawn(start_by_borrowing, (struct helper_start){NULL, path, role, socket, lifeline});
+}
+
+void client_spawn_as(bool (*become_user)(void), const char *path, const char *role, int socket,
+                     int lifeline)
+{
+    spawn(start_by_copying, (struct helper_start){become_user, path, role, socket, lifeline});
 }
 
 bool client_in_terminal(void)

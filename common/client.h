@@ -20,8 +20,12 @@ int64_t client_allowance(int64_t usual, const struct words *words);
  * or -1: when the pipe's last writer closes it, the kernel kills the helper and its children. */
 void client_spawn(const char *path, const char *role, int socket, int lifeline);
 
-/* The same from root. `become_user` runs in the new process once that holds only the helper's own
- * descriptors, and before it names any path. If it fails, nothing is started. */
+/* The same without two copies of this process, which for slurmstepd's take 2 ms. A process may call
+ * it once, and `path` and `role` must last. */
+void client_spawn_once(const char *path, const char *role, int socket, int lifeline);
+
+/* client_spawn from root. `become_user` runs in the new process once that holds only the helper's
+ * own descriptors, and before it names any path. If it fails, nothing is started. */
 void client_spawn_as(bool (*become_user)(void), const char *path, const char *role, int socket,
                      int lifeline);
 

@@ -94,7 +94,7 @@ static bool start_helper(const struct arguments *arguments, const struct step_li
     int fds[NOTE_FDS];
     if (note_receive(link->parked, &note, fds) != NOTE_TAKEN)
         return false;
-    client_spawn(arguments->helper, "step", fds[0], link->lifeline);
+    client_spawn_once(arguments->helper, "step", fds[0], link->lifeline);
     close_fd(&fds[0]);
     return true;
 }
