@@ -152,6 +152,20 @@ TEST(a_thread_is_found_by_the_number_that_the_log_gives_it)
     assert_true(found);
 }
 
+TEST(an_actor_counts_as_changed_only_when_it_has)
+{
+    struct processes table = {0};
+    processes_add_task(&table, getpid(), 0);
+    struct actor actor = process_actor(&table.items[0]);
+    assert_false(actor_refresh(&actor, &table));
+    table.items[0].active = 2;
+    assert_true(actor_refresh(&actor, &table));
+    table.items[0].active = 0;
+    assert_false(actor_refresh(&actor, &table));
+    assert_int_equal(actor.active, 2);
+    processes_free(&table);
+}
+
 TEST(descendants_are_found_and_forgotten)
 {
     struct processes table = {0};
@@ -224,6 +238,7 @@ int main(void)
         UNIT(a_line_may_come_in_pieces_from_any_time_zone_and_after_an_endless_one),
         UNIT(maps_show_cuda_and_frameworks),
         UNIT(a_thread_is_found_by_the_number_that_the_log_gives_it),
+        UNIT(an_actor_counts_as_changed_only_when_it_has),
         UNIT(descendants_are_found_and_forgotten),
         UNIT(a_sweep_takes_only_folders_without_a_watcher_or_a_task),
         UNIT(no_folder_is_made_where_others_could_replace_it),

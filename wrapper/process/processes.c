@@ -45,7 +45,7 @@ static struct process *enter(struct processes *table, pid_t pid, const struct pr
     return process;
 }
 
-void processes_add_task(struct processes *table, pid_t pid, size_t task)
+uint64_t processes_add_task(struct processes *table, pid_t pid, size_t task)
 {
     struct proc_stat stat = {0};
     proc_stat(pid, &stat);
@@ -56,6 +56,7 @@ void processes_add_task(struct processes *table, pid_t pid, size_t task)
     struct process *process = enter(table, pid, &stat, deadline_now());
     if (process)
         process->task = task;
+    return stat.born;
 }
 
 static bool is_tool(const struct process *process)
@@ -140,12 +141,15 @@ struct actor process_actor(const struct process *process)
 bool actor_refresh(struct actor *actor, const struct processes *table)
 {
     const struct process *process = actor->pid ? processes_find(table, actor->pid) : NULL;
-    uint64_t active = actor->active;
+    struct actor before = *actor;
     if (!process || process->born != actor->born)
         return false;
     *actor = process_actor(process);
-    actor->active = actor->active ? actor->active : active;
-    return true;
+    actor->active = actor->active ? actor->active : before.active;
+    return actor->task != before.task || actor->rank != before.rank ||
+           actor->visible != before.visible || actor->active != before.active ||
+           actor->scanned != before.scanned || actor->hides_gpus != before.hides_gpus ||
+           !text_equal(actor->name, before.name);
 }
 
 void processes_refresh(struct processes *table, int64_t now)

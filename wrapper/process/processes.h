@@ -75,7 +75,8 @@ struct processes {
     size_t turn;
 };
 
-void processes_add_task(struct processes *table, pid_t pid, size_t task);
+/* Returns when it was born. */
+uint64_t processes_add_task(struct processes *table, pid_t pid, size_t task);
 
 /* Adds the new descendants and orphans. */
 void processes_discover(struct processes *table, int64_t now);
@@ -91,7 +92,7 @@ bool process_measure(struct process *process, int64_t now);
 
 struct actor process_actor(const struct process *process);
 
-/* Brings it up to date, and keeps the GPUs on which it was last seen. False if it has gone. */
+/* Brings it up to date, and keeps the GPUs on which it was last seen. True if it changed. */
 bool actor_refresh(struct actor *actor, const struct processes *table);
 
 /* The one process, of that task unless it is NULL, whose thread has written to the driver's log at

@@ -72,11 +72,8 @@ size_t follower_add(struct follower *follower, struct task *task)
 {
     size_t index = follower->tasks.count;
     struct watched *watched = tasks_enter(follower->arena, &follower->tasks, task);
-    struct proc_stat stat = {0};
-    proc_stat(task->pid, &stat);
-    watched->born = stat.born;
+    watched->born = processes_add_task(&follower->processes, task->pid, index);
     watched->handle = follow(follower, task->pid, (int)index);
-    processes_add_task(&follower->processes, task->pid, index);
     return index;
 }
 
