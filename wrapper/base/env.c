@@ -2,10 +2,14 @@
 
 #include <limits.h>
 
+/* No call: a step of many tasks asks this millions of times, and most entries differ at once. */
 static const char *value_of(const char *entry, const char *name)
 {
-    const char *rest = text_after(entry, name);
-    return rest && *rest == '=' ? rest + 1 : NULL;
+    while (*name && *entry == *name) {
+        entry++;
+        name++;
+    }
+    return !*name && *entry == '=' ? entry + 1 : NULL;
 }
 
 const char *env_get(const struct strings *env, const char *name)

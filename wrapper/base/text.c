@@ -13,7 +13,7 @@ bool text_equal(const char *text, const char *other)
 
 const char *text_after(const char *text, const char *prefix)
 {
-    /* Searches of an environment call this by the hundred, and most differ at once. */
+    /* Most differ at once. */
     if (!text || (*prefix && *text != *prefix))
         return NULL;
     size_t length = strlen(prefix);
