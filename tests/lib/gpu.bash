@@ -19,3 +19,8 @@ gpu_cluster_start() {
 }
 
 gpu_cluster_stop() { [[ -z ${CLUSTER:-} ]] || cluster_stop; }
+
+# nvml_start_program FOLDER: builds tests/bench/nvml_start.c there, and prints its path.
+nvml_start_program() {
+    cc -O2 -I"$TESTS/../wrapper" -o "$1/nvml_start" "$TESTS/bench/nvml_start.c" -ldl && echo "$1/nvml_start"
+}
