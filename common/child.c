@@ -82,12 +82,17 @@ static bool reap(struct child *child, int64_t deadline, int *status)
     return true;
 }
 
+void child_dismiss(const struct child *child)
+{
+    if (child->pid > 0)
+        kill(child->pid, SIGKILL);
+}
+
 void child_abandon(struct child *child)
 {
-    if (child->pid > 0) {
-        kill(child->pid, SIGKILL);
+    child_dismiss(child);
+    if (child->pid > 0)
         reap(child, deadline_after(50), NULL);
-    }
     if (child->fd > 0)
         close(child->fd);
     *child = (struct child){.fd = -1};

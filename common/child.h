@@ -26,6 +26,9 @@ bool child_start(struct child *child, int (*body)(void *), void *argument, int k
  * `status` (as from waitpid) may be NULL. */
 char *child_finish(struct child *child, int64_t deadline, size_t limit, size_t *size, int *status);
 
+/* Kills the child, so that it can end while we do other work. child_abandon follows. */
+void child_dismiss(const struct child *child);
+
 /* Kills the child, and does not wait for one that is stuck in the kernel. */
 void child_abandon(struct child *child);
 

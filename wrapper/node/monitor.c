@@ -259,7 +259,7 @@ void monitor_stop(struct monitor *monitor)
 void monitor_dismiss(const struct monitor *monitor)
 {
     if (monitor->child.pid > 0)
-        kill(monitor->child.pid, SIGKILL);
+        child_dismiss(&monitor->child);
     else
         shutdown(monitor->child.fd, SHUT_WR);
 }

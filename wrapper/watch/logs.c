@@ -66,6 +66,11 @@ struct logs *logs_create(struct arena *arena, struct tasks *tasks, const struct 
     return logs;
 }
 
+void logs_dismiss(const struct logs *logs)
+{
+    child_dismiss(&logs->keeper);
+}
+
 void logs_destroy(struct logs *logs)
 {
     ask_abandon(logs->reader);

@@ -28,6 +28,9 @@ struct logs *logs_create(struct arena *arena, struct tasks *tasks, const struct 
                          const struct step_clock *clock);
 void logs_destroy(struct logs *logs);
 
+/* Has their keeper begin to end. logs_destroy follows. */
+void logs_dismiss(const struct logs *logs);
+
 /* Gives the task its log, by a change in `arena`. Returns why it gets none, or NULL. */
 const char *logs_give(struct logs *logs, struct arena *arena, size_t task);
 

@@ -390,9 +390,10 @@ bool watch_finish(struct watch *watch)
     tell_return_stderr(watch->tell);
     late_destroy(watch->late);
     scan_destroy(watch->scan);
-    logs_destroy(watch->logs);
+    logs_dismiss(watch->logs);
     job_folder_remove(watch->files);
     job_folder_sweep(watch->files);
+    logs_destroy(watch->logs);
     usage_destroy(watch->usage);
     tell_linger(watch->tell);
     follower_destroy(watch->follower);
