@@ -125,7 +125,7 @@ json_t *job_folder_journal(const struct folder *folder)
     return notes;
 }
 
-void job_folder_forget_node(const struct job_folder *files)
+void job_folder_drop_cache(const struct job_folder *files)
 {
     struct cache cache =
         cache_in(files->arena, files->step->policy.temp_folder, files->step->job_id);

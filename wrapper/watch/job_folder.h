@@ -35,7 +35,7 @@ void job_folder_note(struct job_folder *files, const char *kind, json_t *note);
 json_t *job_folder_journal(const struct folder *folder);
 
 /* Drops what the job's steps have cached of the node. */
-void job_folder_forget_node(const struct job_folder *files);
+void job_folder_drop_cache(const struct job_folder *files);
 
 /* Once, removes the folders that this user's dead watchers have left. */
 void job_folder_sweep(struct job_folder *files);

@@ -26,8 +26,8 @@ enum {
     WAKEUPS = 64, /* after that many in a row the logs are polled */
     POLL_LEAST_MS = 25,
     POLL_MOST_MS = 500,
-    LOGS_PER_REST_MS = 32,
-    PROMPT_MS = 200, /* within which a sound file system answers */
+    LOGS_PER_REST_MS = 32, /* after a wake-up for nothing, rest 1 ms for each that many */
+    PROMPT_MS = 200,       /* within which a sound file system answers */
     READER_MS = 60 * 1000
 };
 
@@ -379,8 +379,6 @@ static void plan_next_read(struct logs *logs, int64_t now, off_t grown, bool lim
 {
     bool was_armed = logs->due_at == NOT_DUE;
     int64_t since = now - logs->read_at;
-    if (!logs->notifier_tried)
-        start_notifier(logs);
     if (limited || (grown == 0 && since >= POLL_MOST_MS))
         logs->wakeups_left = WAKEUPS;
     else if (grown > 0 && logs->wakeups_left > 0)
@@ -403,6 +401,8 @@ static void plan_next_read(struct logs *logs, int64_t now, off_t grown, bool lim
 bool logs_read(struct logs *logs, int64_t now, bool all)
 {
     bool polled = now >= logs->due_at;
+    if (polled && !logs->notifier_tried)
+        start_notifier(logs);
     bool listening = logs->notifier.fd >= 0 && (polled || logs->due_at == NOT_DUE);
     bool ours = (listening && notifier_take(&logs->notifier)) || polled;
     bool done = tasks_done(logs->tasks);

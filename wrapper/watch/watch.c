@@ -291,7 +291,7 @@ static void take_news(struct watch *watch, int64_t now)
         if (!xids_take(watch->xids, xids[i], now))
             continue;
         usage_ask(watch->usage, now, false);
-        job_folder_forget_node(watch->files);
+        job_folder_drop_cache(watch->files);
     }
     pace_take_news(watch->pace);
     count = scan_collect(watch->scan, arena, &sightings);
@@ -385,7 +385,7 @@ bool watch_finish(struct watch *watch)
     if (watch->step->task_count > 0)
         pace_finish(watch->pace, watch->resumed, deadline - deadline_left(deadline) / 2);
     if (watch->step->batch || watch->resumed || tasks_failed(watch->tasks))
-        job_folder_forget_node(watch->files);
+        job_folder_drop_cache(watch->files);
     step_report_finish(watch->report, deadline);
     tell_return_stderr(watch->tell);
     late_destroy(watch->late);
