@@ -34,7 +34,7 @@ void job_folder_note(struct job_folder *files, const char *kind, json_t *note);
 /* A journal as an array of those objects, each with its "kind". The caller releases it. */
 json_t *job_folder_journal(const struct folder *folder);
 
-/* Drops what the job's steps have cached of the node. */
+/* Drops what the job's steps have cached. */
 void job_folder_drop_cache(const struct job_folder *files);
 
 /* Once, removes the folders that this user's dead watchers have left. */
