@@ -4,12 +4,20 @@
 #include "common/deadline.h"
 #include "image/open.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* libsquashfs reserves whatever size a damaged inode claims, and touches only what it can read. So
+ * such a request fails here, as it may on a node; one of our own would end the run. */
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1:max_allocation_size_mb=1024";
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
