@@ -39,6 +39,19 @@ with_history() {
     output_is ""
 }
 
+@test "the launcher ends with a summary too, unless the run is over before its first interval" {
+    use_gpus "open works"
+    use_libcuda
+    cp "$CLUSTER/work/new" solver
+    run -0 gpu-check run sh -c './solver; sleep 1.5'
+    output_has "the run held "
+    only_verdict_is_said
+
+    use_gpus "open works" "sample_every = 1m"
+    run -0 gpu-check run ./solver
+    output_has_once gpu-check:
+}
+
 @test "only a step in which nothing loads CUDA is told to ask for no GPU" {
     use_gpus "" "short_step = 1s"
     use_libcuda

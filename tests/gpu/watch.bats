@@ -4,6 +4,7 @@
 load ../lib/common
 load ../lib/gpu
 load ../lib/programs
+load ../lib/watch
 
 setup_file() {
     gpu_cluster_start
@@ -133,7 +134,7 @@ END
     told_once gpu-out-of-memory 2 "MiB in use on GPU 0" "held by"
 }
 
-# healthy SCRIPT: it prints 42 and gpu-check nothing, under the plugin and under the launcher.
+# healthy SCRIPT: it prints 42, the plugin nothing, and the launcher no finding.
 healthy() {
     timeout 90 gpu-check run python3 "$1" >launcher.out 2>&1 &
     run step python3 "$1"
@@ -142,7 +143,7 @@ healthy() {
     output_has 42
     output_lacks gpu-check
     run cat launcher.out
-    output_has_once gpu-check:
+    only_verdict_is_said
     output_has ": ok: "
 }
 
@@ -186,7 +187,7 @@ END
     run step --gpu-check "${ncu[@]}"
     status_is 0
     output_has gpu__time_duration.sum
-    output_has_once gpu-check:
+    only_verdict_is_said
 }
 
 @test "compute-sanitizer works as before" {
@@ -195,7 +196,7 @@ END
     run step --gpu-check compute-sanitizer "$FAULTY" none
     status_is 0
     output_has "ERROR SUMMARY: 0 errors"
-    output_has_once gpu-check:
+    only_verdict_is_said
     run step compute-sanitizer "$FAULTY" stray
     output_has "Invalid __global__ write"
 }

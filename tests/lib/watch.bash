@@ -20,6 +20,13 @@ findings_are() {
         fail "expected the findings: $*"
 }
 
+# only_verdict_is_said: by the last `run`, which asked for the check. A summary may follow, since
+# that depends on how long the program took.
+only_verdict_is_said() {
+    [[ $(grep -F gpu-check: <<<"$output" | grep -cvE ': (the run|step [^ ]+) held ') == 1 ]] ||
+        fail "expected one line beside the summary"
+}
+
 lines_in() { [[ -e $2 && $(wc -l <"$2") -ge $1 ]]; }
 
 # in_background COMMAND...: its output goes to ./out; `finished` waits for it as `run` would.
