@@ -179,6 +179,18 @@ outcomes_are() {
     verdict_is "warn no-kernel-image" ./both
 }
 
+@test "the folder of a program's libraries is resolved once, however many they are" {
+    command -v strace || skip "needs strace"
+    local name
+    for name in one two three; do part "$name" 12.0-sm_80-ptx; done
+    mkdir parts
+    mv lib*.so parts
+    program_of solver -Lparts -lone -ltwo -lthree -Wl,-rpath,'$ORIGIN/parts'
+    verdict_is pass ./solver
+    strace -o trace -e trace=%file gpu-check check --node "$NODE" ./solver || skip "cannot trace"
+    [[ $(grep -c 'readlink.*/parts"' trace) == 1 ]]
+}
+
 @test "the code of NVIDIA's libraries, and of those behind an MPI, refuses nothing" {
     part cublas 12.9-sm_100f
     part transport 12.9-sm_100f

@@ -24,6 +24,31 @@ TEST(links_are_followed_inside_the_root)
                                scratch_path("image/usr/lib/libx.so.1.2")));
 }
 
+TEST(a_known_neighbour_does_not_change_a_real_path)
+{
+    static const char *const names[] = {"lib/libx.so", "lib64/libx.so", "lib/../lib64/./libx.so",
+                                        "lib/sub/../liby.so", "lib/liby.so"};
+    scratch_file("host/lib/libx.so.1", "");
+    scratch_file("host/store/liby.so", "");
+    scratch_file("host/store/sub/file", "");
+    assert_int_equal(symlink("libx.so.1", scratch_path("host/lib/libx.so")), 0);
+    assert_int_equal(symlink("lib", scratch_path("host/lib64")), 0);
+    assert_int_equal(symlink("../store/sub", scratch_path("host/lib/sub")), 0);
+    assert_int_equal(symlink(scratch_path("host/store/liby.so"), scratch_path("host/lib/liby.so")),
+                     0);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *path = path_join(arena, scratch_path("host"), names[i]);
+        const char *real = path_real(arena, path);
+        assert_string_equal(root_resolve_near(arena, ROOT_HOST, path, NULL), real);
+        for (size_t k = 0; k < COUNT_OF(names); k++) {
+            const char *known = path_real(arena, path_join(arena, scratch_path("host"), names[k]));
+            assert_string_equal(root_resolve_near(arena, ROOT_HOST, path, known), real);
+        }
+    }
+    assert_string_equal(root_resolve_near(arena, image(), "/lib/libx.so", "/usr/lib/other"),
+                        "/usr/lib/libx.so.1.2");
+}
+
 TEST(no_link_leads_to_the_hosts_files)
 {
     struct root root = image();
@@ -44,6 +69,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         UNIT(links_are_followed_inside_the_root),
+        UNIT(a_known_neighbour_does_not_change_a_real_path),
         UNIT(no_link_leads_to_the_hosts_files),
         UNIT(an_error_names_the_path_that_the_job_knows),
     };

@@ -44,6 +44,8 @@ static struct place place_of(struct arena *arena, struct root root, const char *
             return (struct place){.path =
                                       arena_format(arena, "%s%s", tree->binds[i].outside, rest)};
     }
+    if (root_is_host(root))
+        return (struct place){.path = real};
     if (!tree || tree->sandbox)
         return (struct place){
             .path = arena_format(arena, "%s%s", tree ? tree->sandbox : root.folder, real)};
@@ -55,8 +57,10 @@ static struct place place_of(struct arena *arena, struct root root, const char *
 }
 
 /* Part by part, since the kernel would take an absolute link from our own root. Parts that do not
- * exist are kept as they are. NULL for a loop. */
-static const char *follow_links(struct arena *arena, struct root root, const char *rest)
+ * exist are kept as they are, and those of `known`, a real path or NULL, are no links. NULL for a
+ * loop. */
+static const char *follow_links(struct arena *arena, struct root root, const char *rest,
+                                const char *known)
 {
     const char *done = "";
     for (int links = 0; *(rest += strspn(rest, "/"));) {
@@ -67,7 +71,7 @@ static const char *follow_links(struct arena *arena, struct root root, const cha
         if (TEXT_IS(part, ".", ".."))
             continue;
         const char *next = arena_format(arena, "%s/%s", done, part);
-        struct place place = place_of(arena, root, next);
+        struct place place = within(known, next) ? (struct place){0} : place_of(arena, root, next);
         const char *link = place.packed ? squash_link(arena, place.packed)
                            : place.path ? path_link(arena, place.path)
                                         : NULL;
@@ -87,7 +91,7 @@ static struct place find(struct arena *arena, struct root root, const char *path
 {
     if (root_is_host(root) || !path)
         return (struct place){.path = path};
-    const char *real = follow_links(arena, root, path);
+    const char *real = follow_links(arena, root, path, NULL);
     return real ? place_of(arena, root, real) : (struct place){0};
 }
 
@@ -235,13 +239,22 @@ const char *root_real(struct arena *arena, struct root root, const char *path)
 {
     if (root_is_host(root))
         return path_real(arena, path);
-    const char *real = follow_links(arena, root, path);
+    const char *real = follow_links(arena, root, path, NULL);
     return real && mode_of(place_of(arena, root, real)) ? real : NULL;
 }
 
 const char *root_resolve(struct arena *arena, struct root root, const char *path)
 {
     const char *real = root_real(arena, root, path);
+    return real ? real : path;
+}
+
+const char *root_resolve_near(struct arena *arena, struct root root, const char *path,
+                              const char *known)
+{
+    if (*path != '/')
+        return root_resolve(arena, root, path);
+    const char *real = follow_links(arena, root, path, known);
     return real ? real : path;
 }
 

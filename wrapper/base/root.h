@@ -67,6 +67,10 @@ bool root_same_file(struct arena *arena, struct root root, const char *path, str
 const char *root_real(struct arena *arena, struct root root, const char *path);
 /* The same, and failing that the path itself. */
 const char *root_resolve(struct arena *arena, struct root root, const char *path);
+/* The same for a file that exists. `known` is a real path, or NULL: the file system is not asked
+ * again about the folders that the two share. */
+const char *root_resolve_near(struct arena *arena, struct root root, const char *path,
+                              const char *known);
 
 /* The executable that execvp would run with this PATH (NULL: the default) from `cwd`, or NULL. */
 const char *root_search(struct arena *arena, struct root root, const char *name,

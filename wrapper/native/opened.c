@@ -188,7 +188,10 @@ static void keep(struct opened_search *search, const struct opened_file *file)
     if (compiler)
         library.binary.nvrtc =
             nvrtc_identify(arena, file->binary.root, path_of(search, file, compiler));
-    library.binary.path = root_resolve(arena, file->binary.root, file->path);
+    size_t kept = package->library_count;
+    library.binary.path =
+        root_resolve_near(arena, file->binary.root, file->path,
+                          kept > 0 ? package->libraries[kept - 1].binary.path : NULL);
     if (!is_kept(package, library.binary.path))
         *ARENA_APPEND(arena, package->libraries, package->library_count) = library;
 }

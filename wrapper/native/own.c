@@ -88,24 +88,33 @@ static void follow(struct library_search *search, const struct binary *binary)
     }
 }
 
+/* A program's libraries mostly lie together. */
+static const char *real_library_path(struct arena *arena, const struct program *program,
+                                     const char *path)
+{
+    size_t count = program->own_count;
+    return root_resolve_near(arena, program->root, path,
+                             count > 0 ? program->own[count - 1].binary.path : program->real_path);
+}
+
 static void keep_if_cuda(const struct library_search *search, const struct candidate *candidate,
                          bool later)
 {
     struct program *program = search->program;
     if (!binary_uses_cuda(&candidate->binary))
         return;
-    struct own_library *own = ARENA_APPEND(search->arena, program->own, program->own_count);
-    *own = (struct own_library){candidate->name, candidate->binary, later};
-    own->binary.path = root_resolve(search->arena, program->root, own->binary.path);
+    struct own_library own = {candidate->name, candidate->binary, later};
+    own.binary.path = real_library_path(search->arena, program, own.binary.path);
+    *ARENA_APPEND(search->arena, program->own, program->own_count) = own;
 }
 
 /* The file's name has the minor version that the soname lacks. */
 static struct version shared_runtime(struct arena *arena, const struct program *program)
 {
     const struct library *library = program_library(program, "libcudart");
-    const char *real =
-        library && library->path ? root_real(arena, program->root, library->path) : NULL;
-    return real ? cudart_version_in_name(real) : (struct version){0};
+    return library && library->path
+               ? cudart_version_in_name(real_library_path(arena, program, library->path))
+               : (struct version){0};
 }
 
 static void sum_up(struct arena *arena, struct program *program)

@@ -61,9 +61,10 @@ static void read_kernels(struct framework_search *search, const struct install *
     if (!install->kernels) {
         if (install->kernels_name)
             note_unknown(search, "%s: its %s is not found", framework->name, install->kernels_name);
-    } else if (!binary_read(arena, search->path.root,
-                            root_resolve(arena, search->path.root, install->kernels),
-                            program_enough(search->situation), code, &error)) {
+    } else if (!binary_read(
+                   arena, search->path.root,
+                   root_resolve_near(arena, search->path.root, install->kernels, framework->path),
+                   program_enough(search->situation), code, &error)) {
         note_unknown(search, "%s", error.text);
     } else if (binary_has_kernels(code)) {
         framework->code = code;
