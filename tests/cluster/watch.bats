@@ -194,6 +194,23 @@ END
     output_lacks summary
 }
 
+# is_held RANK: whether any process still has that rank's standard error open for writing.
+is_held() { [[ -n $(find /proc/[0-9]*/fd -lname "pipe:?$(<"pipe.$1")?" -perm -200 2>/dev/null) ]]; }
+is_given_back() { ! is_held "$1"; }
+
+@test "a task that has succeeded gets its standard error back while the others run" {
+    in_background four -l sh -c 'stat -Lc %i /proc/self/fd/2 >pipe.$SLURM_PROCID; echo >>up
+        case $SLURM_PROCID in 2) exit 3;; 3) until [ -e go ]; do sleep 0.1; done; ./logger "say=$0";; esac' "$FAULT"
+    eventually 30 lines_in 4 up
+    eventually 30 is_given_back 1
+    is_held 0
+    is_held 2
+    touch go
+    finished
+    status_is 3
+    output_has "3: gpu-check: warning: n2: rank 3: "
+}
+
 @test "ranks of a plain mpirun share a log, and are told apart: by the script's watcher or orted's" {
     local local_ranks mpirun="mpirun --oversubscribe --bind-to none -n 4 ./logger sleep=0.5"
     for local_ranks in "unset SLURM_JOBID" :; do

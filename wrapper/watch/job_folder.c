@@ -3,12 +3,14 @@
 #include "base/cache.h"
 #include "base/env.h"
 #include "common/answer.h"
+#include "common/channel.h"
 #include "common/deadline.h"
 #include "watch/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #define JOURNAL "journal"
 #define INNER_MARK "inner"
@@ -23,6 +25,7 @@ struct job_folder {
     const struct step *step;
     struct folder own;
     struct folder first; /* of the job's first watcher on the node, if that is another */
+    int journal;         /* open from the first note on, since each task has two */
     size_t journal_size;
     bool swept;
 };
@@ -30,7 +33,8 @@ struct job_folder {
 struct job_folder *job_folder_create(struct arena *arena, const struct step *step)
 {
     struct job_folder *files = arena_alloc(arena, sizeof *files);
-    *files = (struct job_folder){.arena = arena, .step = step, .own.fd = -1, .first.fd = -1};
+    *files = (struct job_folder){
+        .arena = arena, .step = step, .own.fd = -1, .first.fd = -1, .journal = -1};
     return files;
 }
 
@@ -109,8 +113,12 @@ void job_folder_note(struct job_folder *files, const char *kind, json_t *note)
     json_set_text(note, "kind", kind);
     const char *line = arena_format(arena, "%s\n", json_take_text(arena, note, false));
     files->journal_size += strlen(line);
-    if (files->journal_size <= JOURNAL_MAX)
-        folder_write(&files->own, JOURNAL, O_APPEND, line, strlen(line));
+    if (files->journal_size <= JOURNAL_MAX) {
+        if (files->journal < 0)
+            files->journal = folder_file(&files->own, JOURNAL, O_WRONLY | O_CREAT | O_APPEND);
+        if (write(files->journal, line, strlen(line)) < 0)
+            close_fd(&files->journal);
+    }
     arena_destroy(arena);
 }
 
@@ -141,6 +149,7 @@ void job_folder_sweep(struct job_folder *files)
 
 void job_folder_remove(struct job_folder *files)
 {
+    close_fd(&files->journal);
     folder_remove(&files->own);
     folder_close(&files->first);
 }

@@ -159,8 +159,11 @@ void follower_close(struct follower *follower, size_t index)
     struct watched *watched = &follower->tasks.items[index];
     watched->closed = true;
     close_fd(&watched->handle);
-    /* A launcher takes a rank for running until its streams are closed. */
-    if (watched->ending.launcher && !tasks_done(&follower->tasks))
+    /* A launcher takes a rank for running until its streams are closed. slurmstepd winds them up
+     * one by one, which srun would wait for if all came at the end. The first task's, and those of
+     * tasks that failed, are kept for the last words. */
+    bool succeeded = watched->ending.known && !ending_failed(watched->ending);
+    if (watched->ending.launcher ? !tasks_done(&follower->tasks) : index > 0 && succeeded)
         close_fd(&watched->task->stderr_fd);
 }
 
